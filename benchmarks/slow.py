@@ -26,6 +26,8 @@ TARGETS = {"GPU-bound step": 1.01, "small MLP's step": 1.02}
 TURN_SECONDS = 0.03
 # The small step is far noisier, so it gets the turns after these. TraceML sits those out.
 OPENING_TURNS = 8
+# A job that says nothing for this long has failed or hangs. A cold disk makes a slow start.
+SILENCE_SECONDS = 180
 PREDICTION = r"(at most|over|would be) [\d.]+ times"
 TRAINER = """
 import contextlib, os, socket, time, torch, torch.nn as nn
@@ -75,21 +77,27 @@ def overhead(groups: int, seconds: float) -> int:
     others = ["gpudoc", *["TraceML"] * bool(importlib.util.find_spec("traceml_ai"))]
     members = [(group, name) for group in range(groups) for name in ("bare", "gpudoc")]
     members += [(group, name) for group in range(min(groups, 5)) for name in others[1:]]
+    began = time.monotonic()
     with ExitStack() as stack:
         top, listeners = Path(stack.enter_context(tempfile.TemporaryDirectory())), []
         for group, name in members:
             (folder := top / f"{name}{group}").mkdir()
             (folder / "train.py").write_text(TRAINER)
-            listeners.append(listener := stack.enter_context(socket.socket(socket.AF_UNIX)))
+            listeners.append(listener := socket.socket(socket.AF_UNIX))
             listener.bind(str(folder / "line"))
             listener.listen()
-            listener.settimeout(60)
+            listener.settimeout(SILENCE_SECONDS)
             given = {"UNDER": name, "LINE": str(folder / "line"), "GPUDOC_DIR": str(folder)}
             given["PYTHONHASHSEED"] = str(group)
             options = {"cwd": folder, "env": os.environ | given, "stdout": subprocess.DEVNULL}
             stack.enter_context(subprocess.Popen(command(name), **options))
-        lines = [stack.enter_context(each.accept()[0]).makefile("rw") for each in listeners]
-        lines = [stack.enter_context(line) for line in lines]
+        # These close first. Else a job that starts too late waits for orders, and is waited for.
+        listeners = [stack.enter_context(each) for each in listeners]
+        ends = [stack.enter_context(each.accept()[0]) for each in listeners]
+        for end in ends:
+            end.settimeout(SILENCE_SECONDS)
+        lines = [stack.enter_context(end.makefile("rw")) for end in ends]
+        print(f"{len(members)} jobs started in {time.monotonic() - began:.0f} s", flush=True)
         taken = take_turns(list(zip(members, lines, strict=True)), seconds)
         verdicts = []
         for label, target in TARGETS.items():
