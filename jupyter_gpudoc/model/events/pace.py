@@ -110,7 +110,7 @@ class TimeSpent(Event):
     gpu: GpuUse | None = None
     # How many blocks the frameworks allocated on a GPU. None if they do not say.
     allocations: int | None = None
-    # In how many of its parts, each a second or less, they allocated any.
+    # In how many of its parts, each a few seconds or less, they allocated any.
     active_parts: int = 0
     # True if the cell has ended.
     final: bool = False

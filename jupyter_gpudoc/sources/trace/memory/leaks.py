@@ -13,7 +13,7 @@ from jupyter_gpudoc.model.memory_uses import OF_A_MODEL
 from jupyter_gpudoc.sources.memory.holders import holdings_of
 from jupyter_gpudoc.sources.memory.limits import pool_limit, ram_limit
 from jupyter_gpudoc.sources.memory.roots import running_roots
-from jupyter_gpudoc.sources.memory.trend import Growth, Trend
+from jupyter_gpudoc.sources.memory.trend import LEAST_GROWTH, Growth, Trend
 from jupyter_gpudoc.sources.memory.walk import Walk
 from jupyter_gpudoc.sources.trace.memory.lines import memory_by_line, record_stacks
 from jupyter_gpudoc.sources.trace.memory.loops import final_items
@@ -23,6 +23,8 @@ from jupyter_gpudoc.sources.trace.tracer import Tracer
 from jupyter_gpudoc.sources.trace.watcher import Sample
 
 LOOK_SECONDS, LONGEST_PAUSE = 10.0, 600.0
+# Memory is level after this long with no new high and no growth. Growth is then sought less often.
+LEVEL_AFTER_SECONDS, LEVEL_CHECK_SECONDS = 30.0, 5
 # RAM that will be full this soon is looked at again at once, since no error will follow.
 URGENT_SECONDS = 40.0
 HORIZON_SECONDS = 24 * 3600
@@ -34,7 +36,8 @@ LEAST_BLOCKS = 4
 class LeakWatch:
     def __init__(self, tracer: Tracer) -> None:
         self._tracer, self._trend = tracer, Trend()
-        self._due, self._pause, self._second = 0.0, LOOK_SECONDS, 0.0
+        self._due, self._pause, self._checked = 0.0, LOOK_SECONDS, 0.0
+        self._highest, self._rose_at = -LEAST_GROWTH, 0.0
         self._began: float | None = None
         self._last_seen = 0.0
         # The previous look's time and holders, and the framework that is recording for this watch.
@@ -45,16 +48,25 @@ class LeakWatch:
 
     def add(self, sample: Sample, level: int, pool: Pool | None) -> None:
         self._trend.add(sample.time, level, pool and pool.peak)
-        second, self._second = self._second, sample.time // 1
-        if second == self._second:
+        if level >= self._highest + LEAST_GROWTH:
+            self._highest, self._rose_at = level, sample.time
+        period = LEVEL_CHECK_SECONDS if self.is_level(sample) else 1
+        checked, self._checked = self._checked, sample.time
+        if checked // period == sample.time // period:
             return
         if growth := self._trend.growth():
+            if self.is_level(sample):
+                # Sparse readings can creep through a step, and so show a rise that is not there.
+                self._due = max(self._due, sample.time + LOOK_SECONDS)
             self._last_seen = sample.time
             self._began = self._began or sample.time - growth.seconds
             if sample.time >= self._due:
                 self._examine(sample, growth, pool)
         elif self._began and sample.time - self._last_seen > 2 * LOOK_SECONDS:
             self._has_stopped(level)
+
+    def is_level(self, sample: Sample) -> bool:
+        return sample.time - max(self._rose_at, self._last_seen) > LEVEL_AFTER_SECONDS
 
     def close(self) -> None:
         """The cell has ended, and its forecast with it."""

@@ -44,6 +44,9 @@ class Run:
             self._watches[name] = LeakWatch(self._tracer)
         self._watches[name].add(sample, level, pool)
 
+    def is_level(self, sample: Sample) -> bool:
+        return all(watch.is_level(sample) for watch in self._watches.values())
+
     def close(self) -> None:
         for watch in list(self._watches.values()):
             watch.close()

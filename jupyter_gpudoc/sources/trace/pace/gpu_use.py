@@ -36,23 +36,25 @@ class GpuGauge:
         return max(uses, key=lambda use: use.busy or 0, default=unknown)
 
 
-def mean_use(readings: Sequence[GpuUse]) -> GpuUse | None:
+def mean_use(readings: Sequence[tuple[GpuUse, float]]) -> GpuUse | None:
+    """Each reading comes with the seconds that it stands for."""
     if not readings:
         return None
-    known = [each for each in readings if each.busy is not None]
+    known = [(use, seconds) for use, seconds in readings if use.busy is not None and seconds]
     if not known:
-        return readings[-1]
-    own = [each.own for each in known if each.own is not None]
+        return readings[-1][0]
+    own = [(use.own, seconds) for use, seconds in known if use.own is not None]
     return GpuUse(
-        max(known, key=lambda each: each.busy or 0).device,
+        max((use for use, _ in known), key=lambda use: use.busy or 0).device,
         _mean(own) if 2 * len(own) > len(known) else None,
-        _mean([each.card or 0 for each in known]),
-        _mean([each.sharers for each in known]),
+        _mean([(use.card or 0, seconds) for use, seconds in known]),
+        _mean([(use.sharers, seconds) for use, seconds in known]),
     )
 
 
-def _mean(values: Sequence[float]) -> float:
-    return round(sum(values) / len(values), 1)
+def _mean(weighted: Sequence[tuple[float, float]]) -> float:
+    total = sum(value * weight for value, weight in weighted)
+    return round(total / sum(weight for _, weight in weighted), 1)
 
 
 def count_allocations(contexts: Sequence[ContextCreated]) -> int | None:

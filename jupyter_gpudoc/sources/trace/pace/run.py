@@ -17,6 +17,7 @@ from jupyter_gpudoc.sources.trace.pace.collective_times import CollectiveTimer
 from jupyter_gpudoc.sources.trace.pace.gpu_use import GpuGauge, count_allocations, read_hardware
 from jupyter_gpudoc.sources.trace.pace.snapshot import take_snapshot
 from jupyter_gpudoc.sources.trace.pace.tally import Slice, joined, moments, summary
+from jupyter_gpudoc.sources.trace.schedule import CALM_TICK
 from jupyter_gpudoc.sources.trace.threads import has_come_free
 from jupyter_gpudoc.sources.trace.watcher import Sample
 
@@ -35,9 +36,11 @@ class Tempo(NamedTuple):
 
 
 ALWAYS_ON, PROFILE = Tempo(0.125, 0.95, PATIENCE_SECONDS - 5, 20), Tempo(0.0125, 0.24, 0, 120)
-# Between samples while no finding is near. Each one holds the program up for most of a millisecond.
-CALM_TICK = 0.25
-# A summary is made after every few slices.
+# While no finding is near. Longer slices keep enough samples in a summary to judge by.
+CALM = ALWAYS_ON._replace(tick=CALM_TICK, slice=3.5)
+# A finding is near if waits take this share of all the slices, or that of the latest two.
+NEAR_SHARE, SUDDEN_SHARE = 0.25, 0.75
+# A summary is made after every few short slices, or each long one.
 SUMMARY_EVERY = 5
 # The journal gains a fixed number of summaries each time that a run's length doubles.
 REFRESH_AFTER, CHANGES_PER_DOUBLING = 1.2, 4
@@ -48,7 +51,6 @@ class Run:
         self._tracer, self._id, self._began = tracer, tracer.state.seq, began
         self._profiled = "profile" in tracer.instruments.on
         self.tempo = PROFILE if self._profiled else ALWAYS_ON
-        self.tick_seconds = self.tempo.tick
         self._slices: list[Slice] = []
         self._open, self._look = Slice(), CloserLook(tracer, board)
         self._gauge = GpuGauge(patience=3 if self._profiled else 10)
@@ -61,6 +63,10 @@ class Run:
         self._hardware: Hardware | None = None
         # The main thread ends the run while the sampler may be in it.
         self._lock, self._ended = threading.Lock(), False
+
+    @property
+    def tick_seconds(self) -> float:
+        return self.tempo.tick
 
     def tick(self, now: float) -> None:
         with self._lock:
@@ -76,11 +82,12 @@ class Run:
             if now - self._began >= self.tempo.patience:
                 recent = joined(self._slices[-ALWAYS_ON.slices_kept :])
                 self._look.choose(recent)
-                is_calm = not self._profiled and not recent.may_hold_the_gpu_back
-                self.tick_seconds = CALM_TICK if is_calm else self.tempo.tick
+                if not self._profiled:
+                    self.tempo = CALM if self._is_calm(recent) else ALWAYS_ON
             # A profile's findings are shown with it, unless it runs for long.
             is_due = not self._profiled or now - self._began >= PATIENCE_SECONDS
-            is_news = is_due and self._closed % SUMMARY_EVERY == 0 and self._journal(now)
+            is_its_turn = self.tempo is CALM or self._closed % SUMMARY_EVERY == 0
+            is_news = is_due and is_its_turn and self._journal(now)
         if is_news:
             self._tracer.announce()
 
@@ -96,6 +103,14 @@ class Run:
             self._tracer.emit(spent)
             self._timer.read(time.time())
         self._look.stop()
+
+    def _is_calm(self, recent: Slice) -> bool:
+        """After a change of statement, short slices soon push out those of the one before."""
+        return not (
+            len(recent.statements) > 1
+            or recent.waits_beside_an_idle_gpu(NEAR_SHARE)
+            or joined(self._slices[-2:]).waits_beside_an_idle_gpu(SUDDEN_SHARE)
+        )
 
     def _sample(self, now: float) -> Sample:
         """The tick's own sample will not do: the main thread may have moved on since."""

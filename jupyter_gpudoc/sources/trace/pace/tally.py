@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from jupyter_gpudoc.model.events.pace import MAKING, Activity, GpuUse, LineTime, Moment, TimeSpent
-from jupyter_gpudoc.model.idling import MAJOR_SHARE
 from jupyter_gpudoc.model.site import Site
 from jupyter_gpudoc.sources.trace.pace.gpu_use import mean_use
 
@@ -29,12 +28,11 @@ class Slice:
     def length(self) -> float:
         return sum(self.seconds.values())
 
-    @property
-    def may_hold_the_gpu_back(self) -> bool:
-        """Whether waits take half of the share that a finding needs, and no GPU is busy."""
+    def waits_beside_an_idle_gpu(self, share: float) -> bool:
+        """For that share of the time or more. A GPU whose use is unknown may be idle."""
         waits = sum(seconds for place, seconds in self.seconds.items() if place[1] in _WAITS)
         is_busy = self.gpu is not None and not self.gpu.may_be_idle
-        return not is_busy and waits >= MAJOR_SHARE / 2 * self.length
+        return not is_busy and waits >= share * self.length
 
     def by_line(self) -> list[tuple[Site | None, float]]:
         """The longest first."""
@@ -45,7 +43,7 @@ class Slice:
 
 
 def joined(slices: Sequence[Slice]) -> Slice:
-    whole = Slice(gpu=mean_use([each.gpu for each in slices if each.gpu]))
+    whole = Slice(gpu=mean_use([(each.gpu, each.length) for each in slices if each.gpu]))
     for each in slices:
         for place, seconds in each.seconds.items():
             whole.seconds[place] += seconds

@@ -9,6 +9,7 @@ from jupyter_gpudoc.frameworks.cuda import CONTEXT, DRIVER
 from jupyter_gpudoc.model.events.order import ContextCreated
 from jupyter_gpudoc.model.site import Site
 from jupyter_gpudoc.sources.probes.driver import loaded_driver
+from jupyter_gpudoc.sources.trace.schedule import ROUTINE_TICK
 from jupyter_gpudoc.sources.trace.watcher import Sample, Watcher
 
 # A driver that takes longer to answer was busy starting, or creating a context.
@@ -22,7 +23,7 @@ _DRIVER = -1
 class DriverWatcher(Watcher):
     """The sampler finds things sooner than it records them, so as not to race the main thread."""
 
-    tick_seconds = 0.5
+    tick_seconds = ROUTINE_TICK
     is_loaded = False
     _statm: int | None = None
     _mapped = b""

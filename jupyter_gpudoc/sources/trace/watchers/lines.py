@@ -12,13 +12,14 @@ from itertools import takewhile
 from jupyter_gpudoc.frameworks.cuda import CONTEXT
 from jupyter_gpudoc.model.site import Site
 from jupyter_gpudoc.sources.probes.driver import loaded_driver
+from jupyter_gpudoc.sources.trace.schedule import ROUTINE_TICK, longest_gap
 from jupyter_gpudoc.sources.trace.sites import is_users_frame, package_of
 from jupyter_gpudoc.sources.trace.watcher import Sample, Watcher
 from jupyter_gpudoc.sources.trace.watchers.driver import DriverWatcher
 from jupyter_gpudoc.sources.trace.watchers.sampler import Sampler
 
 # With the driver loaded; with a framework that may load it at any moment; and otherwise.
-EAGER_TICK, ALERT_TICK, SLOW_TICK = 0.025, 0.1, 0.5
+EAGER_TICK, ALERT_TICK, SLOW_TICK = 0.025, 0.1, ROUTINE_TICK
 # For this long after a kernel's last statement or import, and after a script's first context.
 EAGER_SECONDS = 60
 _STARTERS = ("cuInit", "cuCtxCreate", "cuDevicePrimaryCtxRetain", "cudaSetDevice", "cudaFree")
@@ -88,7 +89,8 @@ class LineWatcher(Watcher):
         if any(package_of(frame) in _LOOKERS for frame in inner):
             return
         # If the call held the GIL, this thread wakes late, with the main one still on that line.
-        held_up = sample.time - self._sampled_at > self.tick_seconds + 3 * EAGER_TICK
+        gap = longest_gap(self.tick_seconds, tracer.watcher(Sampler).is_calm)
+        held_up = sample.time - self._sampled_at > gap + 3 * EAGER_TICK
         site = sample.site
         moved = site != self._last
         if sample.time > self._looked_at and (not moved or (held_up and not self._named)):

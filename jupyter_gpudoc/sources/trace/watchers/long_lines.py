@@ -2,15 +2,16 @@
 
 from jupyter_gpudoc.model.events.life import LineHeld
 from jupyter_gpudoc.model.site import Site
+from jupyter_gpudoc.sources.trace.schedule import ROUTINE_TICK
 from jupyter_gpudoc.sources.trace.watcher import Sample, Watcher
 
 LONG_STATEMENT_TICKS = 10
-# After this many held lines, only one held for a minute is recorded.
+# After this many held lines, only one held for a minute or two is recorded.
 EARLY_LINES, LATER_TICKS = 500, 120
 
 
 class LongLineWatcher(Watcher):
-    tick_seconds = 0.5
+    tick_seconds = ROUTINE_TICK
     _site: Site | None = None
     _ticks = _lines_recorded = 0
 

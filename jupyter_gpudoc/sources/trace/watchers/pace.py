@@ -7,6 +7,7 @@ import time
 from typing import TYPE_CHECKING
 
 from jupyter_gpudoc.model.site import Site
+from jupyter_gpudoc.sources.trace.schedule import CALM_TICK
 from jupyter_gpudoc.sources.trace.sites import stack
 from jupyter_gpudoc.sources.trace.watcher import Sample, Watcher
 
@@ -30,6 +31,10 @@ class PaceWatcher(Watcher):
     @property
     def tick_seconds(self) -> float:  # type: ignore[override]
         return run.tick_seconds if (run := self._run) else IDLE_TICK
+
+    @property
+    def is_calm(self) -> bool:
+        return self.tick_seconds == CALM_TICK
 
     def start(self) -> None:
         self.imported("", None)

@@ -54,7 +54,7 @@ class RankWatcher(Watcher):
             self._become(now.rank, now.world_size)
 
     def has_stalled(self) -> bool:
-        """Called twice a second. True at growing intervals while no collective begins or ends."""
+        """Called at each tick. True at growing intervals while no collective begins or ends."""
         if not self._joined:
             return False
         if self._has_moved():

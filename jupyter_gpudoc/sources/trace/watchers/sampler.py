@@ -8,8 +8,10 @@ from contextlib import nullcontext, suppress
 from functools import partial
 
 from jupyter_gpudoc.model.site import Site
+from jupyter_gpudoc.sources.trace.schedule import next_tick
 from jupyter_gpudoc.sources.trace.threads import QuietThread, round_fork
 from jupyter_gpudoc.sources.trace.watcher import Sample, Watcher
+from jupyter_gpudoc.sources.trace.watchers.pace import PaceWatcher
 
 _LONGEST_PAUSE = 1.0
 # The tick may itself be waiting for a module that the forking thread is importing.
@@ -21,6 +23,8 @@ class Sampler(Watcher):
     # A plain script stays single-threaded until it imports a package: `unshare` needs that.
     _wanted = False
     _paused = False
+    # Whether the last pause was that of a calm run.
+    is_calm = False
 
     def start(self) -> None:
         tracer, process = self.tracer, self.tracer.state.process
@@ -75,18 +79,20 @@ class Sampler(Watcher):
         self.observe(None)
 
     def _step(self) -> float:
-        """Ticks fall on multiples of their period, so that watchers share a wake-up."""
         tracer, sample = self.tracer, Sample(self.tracer)
         last, self._last = self._last, sample.time
         # This thread's own switch: a question to a tensor runs no code of its subclass.
         plain_tensors = getattr(sys.modules.get("torch._C"), "DisableTorchFunction", nullcontext)
         with self._ticking, plain_tensors():
             for watcher in tracer.watchers:
-                if (period := watcher.tick_seconds) and last // period != sample.time // period:
+                period = watcher.tick_seconds
+                if period and next_tick(period, last, self.is_calm) <= sample.time:
                     tracer.guard(watcher.tick, sample)
-        periods = filter(None, (watcher.tick_seconds for watcher in tracer.watchers))
+        self.is_calm = tracer.watcher(PaceWatcher).is_calm
+        periods = filter(None, {watcher.tick_seconds for watcher in tracer.watchers})
         now = time.monotonic()
-        return min((period - now % period for period in periods), default=_LONGEST_PAUSE)
+        pauses = (next_tick(period, now, self.is_calm) - now for period in periods)
+        return min(pauses, default=_LONGEST_PAUSE)
 
 
 WATCHER = Sampler

@@ -3,12 +3,13 @@
 from jupyter_gpudoc.journal.folder import request_file
 from jupyter_gpudoc.model.events.life import Identified
 from jupyter_gpudoc.sources.raw_reading import read_start
+from jupyter_gpudoc.sources.trace.schedule import ROUTINE_TICK
 from jupyter_gpudoc.sources.trace.watcher import Sample, Watcher
 from jupyter_gpudoc.sources.trace.watchers.ranks import RankWatcher
 
 
 class StallWatcher(Watcher):
-    tick_seconds = 0.5
+    tick_seconds = ROUTINE_TICK
 
     def start(self) -> None:
         self._answered = self._request()

@@ -10,17 +10,18 @@ from jupyter_gpudoc.model.events.process import CellEnded
 from jupyter_gpudoc.model.series import HOST_MEMORY
 from jupyter_gpudoc.model.site import Site
 from jupyter_gpudoc.sources.raw_reading import read_start
+from jupyter_gpudoc.sources.trace.schedule import CALM_TICK
 from jupyter_gpudoc.sources.trace.watcher import Sample, Watcher
 
 if TYPE_CHECKING:
     from jupyter_gpudoc.sources.trace.memory.run import Run
 
 # A step's memory rises and falls, and several readings a second find its floor.
-IDLE_TICK, RUNNING_TICK = 1.0, 0.25
+RUNNING_TICK = 0.25
 
 
 class UsageWatcher(Watcher):
-    tick_seconds: float = IDLE_TICK
+    tick_seconds: float = CALM_TICK
     _cell: int | None = None
     _run: Run | None = None
     _can_run = True
@@ -41,6 +42,7 @@ class UsageWatcher(Watcher):
             if run:
                 # The system takes back the pages of a mapped file when it needs them.
                 run.follow(HOST_MEMORY, (resident - of_files) * page, sample)
+        self.tick_seconds = RUNNING_TICK if run and not run.is_level(sample) else CALM_TICK
 
     def cell_ended(self, error: BaseException | None, site: Site) -> None:
         self._end()
@@ -49,7 +51,7 @@ class UsageWatcher(Watcher):
         self._end()
 
     def forked(self) -> None:
-        self._run, self.tick_seconds = None, IDLE_TICK
+        self._run, self.tick_seconds = None, CALM_TICK
 
     def _start(self) -> Run | None:
         tracer = self.tracer
@@ -60,12 +62,13 @@ class UsageWatcher(Watcher):
             with suppress(ImportError):
                 from jupyter_gpudoc.sources.trace.memory.run import Run
 
-                self._run, self.tick_seconds, self._can_run = Run(tracer), RUNNING_TICK, True
+                self._run, self._can_run = Run(tracer), True
         return self._run
 
     def _end(self) -> None:
-        if run := self._run:
-            self.forked()
+        run = self._run
+        self.forked()
+        if run:
             run.close()
 
 
