@@ -6,7 +6,8 @@ MERLIN_PYTHON ?= python3.11
 HOROVOD_PYTHON ?= python3.11
 OLDEST_PYTHON ?= python3.10
 NEWEST_PYTHON ?= python3.15
-WORKERS ?= 2
+# Tests often wait for a kernel or a clock, so it takes three to fill two cores.
+WORKERS ?= 3
 GPU_WORKERS ?= 14
 
 BIN := .venv/bin
