@@ -26,7 +26,8 @@ lab: sidebar
 
 # The system packages come first, since pip needs the compiler wherever it finds no wheel.
 test: system-packages
-	$(MAKE) --no-print-directory -j2 lint .venv-merlin/done .venv-triton/done .venv-tf-keras/done
+	$(MAKE) --no-print-directory -j2 lint .venv-merlin/done .venv/compiled.done \
+		.venv-triton/done .venv-tf-keras/done
 	$(BIN)/pytest -n $(WORKERS) --dist loadgroup -rs --durations 10
 
 quick: .venv/test.done
@@ -57,13 +58,13 @@ gpu-benchmarks:
 horovod: .venv/test.done .venv-horovod/done
 	$(BIN)/pytest tests/jobs/test_horovod.py
 
-benchmarks: .venv/test.done
+benchmarks: .venv/compiled.done
 	status=0; for name in overhead explain lint report poll; do \
 		$(BIN)/python -m benchmarks.$$name || status=1; \
 	done; exit $$status
 
 # It installs the last commit, so commit first.
-installs: system-packages .venv/test.done
+installs: system-packages .venv/compiled.done
 	$(BIN)/pytest tests/installs/as_a_user.py
 
 # The dry run fails if installing gpudoc has moved one of Colab's packages.
@@ -95,8 +96,15 @@ clean:
 	$(BIN)/pip install --quiet -r requirements/demo.txt
 	touch $@
 
+# Compiling every module takes minutes, and most are never imported.
 .venv/test.done: .venv/package.done $(wildcard requirements/*.txt)
-	$(BIN)/pip install --quiet -r requirements/test.txt
+	$(BIN)/pip install --quiet --no-compile -r requirements/test.txt
+	touch $@
+
+# Otherwise the first test of each framework would spend its time limit on compiling it.
+.venv/compiled.done: .venv/test.done
+	PYTHONDONTWRITEBYTECODE= TF_CPP_MIN_LOG_LEVEL=3 $(BIN)/python -c \
+		"import jax, jupyterlab.labapp, lightning, numba.cuda, peft, tensorflow, transformers.trainer"
 	touch $@
 
 # This builds only if the sidebar's sources have changed.
