@@ -7,7 +7,7 @@ import time
 from typing import TYPE_CHECKING
 
 from jupyter_gpudoc.model.site import Site
-from jupyter_gpudoc.sources.trace.schedule import CALM_TICK
+from jupyter_gpudoc.sources.trace.schedule import CALM_TICK, ROUTINE_TICK
 from jupyter_gpudoc.sources.trace.sites import stack
 from jupyter_gpudoc.sources.trace.watcher import Sample, Watcher
 
@@ -16,7 +16,6 @@ if TYPE_CHECKING:
 
     from jupyter_gpudoc.sources.trace.pace.run import Run
 
-IDLE_TICK = 0.5
 LONG_SECONDS = 1.0
 DATA_LOADER = "torch.utils.data.dataloader"
 BOARD_BYTES = 1 << 14
@@ -30,7 +29,7 @@ class PaceWatcher(Watcher):
 
     @property
     def tick_seconds(self) -> float:  # type: ignore[override]
-        return run.tick_seconds if (run := self._run) else IDLE_TICK
+        return run.tick_seconds if (run := self._run) else ROUTINE_TICK
 
     @property
     def is_calm(self) -> bool:
@@ -52,7 +51,7 @@ class PaceWatcher(Watcher):
             self._began = None
         elif (began := self._began) is None:
             self._began = sample.time
-        elif sample.time - began >= LONG_SECONDS - IDLE_TICK and not tracer.imports.is_loading():
+        elif sample.time - began >= LONG_SECONDS - ROUTINE_TICK and not tracer.imports.is_loading():
             self.begin_run(began)
 
     def begin_run(self, began: float) -> None:
