@@ -1,7 +1,7 @@
 """Sees imports begin and end, and takes no part in them.
 
 A loader wrapped round the module would add frames to tracebacks and swallow its warnings. So this
-finder finds nothing. It learns that an import is over from the death of the module's import lock.
+finder finds nothing. It learns that an import is over from the release of its import lock.
 """
 
 from __future__ import annotations
@@ -11,12 +11,18 @@ import _thread
 import importlib._bootstrap
 import sys
 import threading
-import weakref
 from collections.abc import Callable, Container
+from copy import copy
+from functools import partial
 from typing import Any
 
 _STANDARD_LIBRARY = sys.stdlib_module_names
 _OWN_PACKAGES = ("gpudoc", "jupyter_gpudoc")
+
+
+def _thread_id() -> int:
+    """As importlib sees it: eventlet gives that the real `_thread`, and patches everyone else's."""
+    return int(getattr(importlib._bootstrap, "_thread", _thread).get_ident())
 
 
 class _PerThread(threading.local):
@@ -37,7 +43,7 @@ class ImportObserver:
         self._listed, self._began, self._ended = listed, began, ended
         self._locks: dict[str, Any] = getattr(importlib._bootstrap, "_module_locks", {})
         self._thread = _PerThread()
-        self._waiting: dict[str, weakref.ref[Any]] = {}
+        self._waiting: set[str] = set()
 
     @property
     def in_progress(self) -> list[str]:
@@ -67,13 +73,14 @@ class ImportObserver:
             return
         # `importlib.util.find_spec` and `reload` ask too, but hold no lock.
         reference = self._locks.get(name)
-        lock = reference and reference()
-        if lock is None or not self._begin_unlocked(name):
+        lock = getattr(reference and reference(), "__dict__", {})
+        if lock.get("owner") != _thread_id() or not self._begin_unlocked(name):
             return
-        modules = self._thread.modules
-        modules.append(name)
+        # Its death would not do as a sign: a sample or a traceback may keep the lock alive.
+        lock["release"] = partial(self._release, reference, name, copy(lock.get("count")))
+        self._thread.modules.append(name)
         self._thread.package = package
-        self._waiting[name] = weakref.ref(lock, lambda _: self._lock_died(name, modules))
+        self._waiting.add(name)
 
     def before_standard(self, name: str) -> None:
         """A module of the standard library is being looked for."""
@@ -93,23 +100,28 @@ class ImportObserver:
             _imp.acquire_lock()
 
     def end_leftovers(self) -> None:
-        """From Python 3.15, the traceback of a failed import keeps its lock alive."""
-        modules = self._thread.modules
-        for name in modules[::-1]:
-            self._lock_died(name, modules)
+        """An interrupt within Python's own locking can leave a lock held."""
+        for name in self._thread.modules[::-1]:
+            self._finish(name)
 
     def invalidate_caches(self) -> None:
         """Part of the finder's protocol, which some tools call without asking."""
 
-    def _lock_died(self, name: str, modules: list[str]) -> None:
+    def _release(self, reference: Any, name: str, count_at_start: object) -> None:
+        lock = reference()
+        # A circular import takes the lock again, and gives it back.
+        is_over = lock.count == count_at_start
+        if is_over:
+            del lock.release
+        type(lock).release(lock)
+        if is_over and name in self._thread.modules:
+            self._finish(name)
+
+    def _finish(self, name: str) -> None:
         try:
-            try:
-                self._ended(name)
-            finally:
-                self._waiting.pop(name, None)
-                modules.remove(name)
-                mine = self._thread.modules
-                self._thread.package = mine[-1].partition(".")[0] if mine else ""
-        except KeyboardInterrupt:
-            # Python drops an exception raised in a weak reference's callback.
-            threading.Timer(0.01, _thread.interrupt_main).start()
+            self._ended(name)
+        finally:
+            modules = self._thread.modules
+            self._waiting.discard(name)
+            modules.remove(name)
+            self._thread.package = modules[-1].partition(".")[0] if modules else ""
