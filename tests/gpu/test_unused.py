@@ -40,5 +40,8 @@ def test_other_mistakes(start_kernel, half):
     for name, case in list(unused.MISTAKES.items())[half::2]:
         kernel.run("\n".join(re.findall("(?m)^(?:from|import) .*", case.code)))
         before = kernel.evaluate("allocations()")
-        nan.check(kernel, case, prefix="", code="gpu-unused")
+        try:
+            nan.check(kernel, case, prefix="", code="gpu-unused")
+        finally:  # pytest shows the samples if the test fails.
+            print(kernel.evaluate("repr(vars(current.tracer.state.latest(TimeSpent)))"))
         assert kernel.evaluate("allocations()") > before + 20, name

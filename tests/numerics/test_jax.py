@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support import nan, nan_frameworks
+from tests.support import nan, nan_frameworks, unused
 from tests.support.kernel import needs
 
 pytestmark = [pytest.mark.slow, needs("jax")]
@@ -33,6 +33,12 @@ while not gpudoc.report().findings:
     for _ in range(100):
         step(weights)["w"].block_until_ready()
 """
+# Made-up samples, in which torch counts no allocation and the driver gives this process `own`.
+SAMPLED = """
+from jupyter_gpudoc.model.events.unused import RanOnCpu
+def sampled(own):
+    long_run(current.tracer.statement, "forward", gpu=GpuUse(0, own=own, card=90), allocations=0)
+"""
 
 
 def test_each_case_gets_its_line_and_the_check_ends_with_its_cell(start_kernel):
@@ -48,3 +54,8 @@ def test_without_its_gpu_plug_in_it_is_told_so_while_it_trains(start_kernel, sta
     assert "`weights` trains on the CPU" in kernel.run(TRAINS).shown
     (finding,) = kernel.faults()
     assert 'pip install "jax[cuda12]' in finding["fix"]
+    kernel.run(unused.LONG_RUN + SAMPLED)
+    for own, is_found in (90, False), (0, True):
+        result = kernel.run(f"for _ in [step(weights)]: sampled({own})")
+        found_in = kernel.evaluate("current.tracer.state.latest(RanOnCpu).site.cell")
+        assert (found_in == result.count) == is_found

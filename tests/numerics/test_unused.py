@@ -6,23 +6,22 @@ from tests.support import nan, unused
 from tests.support.kernel import needs, place
 from tests.support.work import work
 
-pytestmark = [pytest.mark.slow, needs("torch", "transformers", "lightning")]
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.xdist_group("numerics"),
+    needs("torch", "transformers", "lightning"),
+]
 
 # The installed torch counts as a CUDA build, and a cell as long after one turn of its loop.
 DOUBLES = """
-from jupyter_gpudoc.model.events.pace import LineTime
 from jupyter_gpudoc.sources.trace.unused import look
-from jupyter_gpudoc.sources.trace.watchers.pace import PaceWatcher
-from jupyter_gpudoc.sources.trace.watchers.unused import UnusedWatcher
 cannot_run, look._cannot_run = look._cannot_run, lambda build, machine: False
+measured = {}
 def busy():
     yield
     tracer, activity = current.tracer, "backward" if torch.is_grad_enabled() else "forward"
     site = tracer.here().callers[0]._replace(callers=tracer.here().callers[1:])
-    tracer.watcher(PaceWatcher).end_run()  # On a slow machine, its summary would follow this one.
-    tracer.emit(TimeSpent(run=tracer.state.seq, site=tracer.statement, seconds=9, elapsed=9,
-        lines=(LineTime(site, activity, 9),), activities={activity: 9}))
-    tracer.watcher(UnusedWatcher)._began -= 9
+    long_run(site, activity, **measured)
 """
 FORGET = "current.tracer.watcher(UnusedWatcher)._look = None"
 
@@ -30,7 +29,7 @@ FORGET = "current.tracer.watcher(UnusedWatcher)._look = None"
 @pytest.fixture(scope="module")
 def kernel(shared_kernel):
     shared_kernel.run("import os, lightning; from transformers import BertModel")
-    shared_kernel.run(f"{unused.SET_UP}really_busy = busy{DOUBLES}")
+    shared_kernel.run(f"{unused.SET_UP}really_busy = busy{unused.LONG_RUN}{DOUBLES}")
     return shared_kernel
 
 
@@ -59,6 +58,14 @@ def test_a_gpu_that_is_full_or_closed_is_not_offered(kernel, setting):
     )
     kernel.run(f"del os.environ['{setting.partition('=')[0]}']")
     assert "gpu-unused" not in result.shown
+
+
+@pytest.mark.parametrize(("allocations", "is_found"), [(0, True), (50, False), (None, False)])
+def test_the_drivers_figure_for_the_cell_before_hides_nothing(kernel, allocations, is_found):
+    kernel.run(f"measured.update(gpu=GpuUse(0, 14, 14), allocations={allocations})")
+    result = kernel.run("following = wide()\ntrain(following)")
+    kernel.run("measured.clear()")
+    assert ("gpu-unused" in result.shown) == is_found
 
 
 def test_a_default_is_blamed_on_the_call(kernel):

@@ -162,3 +162,16 @@ for device in ["cpu"]:
     train(timed.to(device))
 """,
 }
+
+# Makes the running cell count as a long one, with made-up samples of one line.
+LONG_RUN = """
+from jupyter_gpudoc.model.events.pace import GpuUse, LineTime
+from jupyter_gpudoc.sources.trace.watchers.pace import PaceWatcher
+from jupyter_gpudoc.sources.trace.watchers.unused import UnusedWatcher
+def long_run(site, activity, **measured):
+    tracer = current.tracer
+    tracer.watcher(PaceWatcher).end_run()  # On a slow machine, its summary would follow this one.
+    tracer.emit(TimeSpent(run=tracer.state.seq, site=tracer.statement, seconds=9, elapsed=9,
+        lines=(LineTime(site, activity, 9),), activities={activity: 9}, **measured))
+    tracer.watcher(UnusedWatcher)._began -= 9
+"""

@@ -14,7 +14,7 @@ class Placement(NamedTuple):
     # It built the model, and nothing moved that; it left a device parameter at its default; it
     # named the CPU; it turned off a flag such as `use_gpu`; it moved the model to a device that is
     # set somewhere else.
-    how: Literal["built", "default", "flag", "chosen", "flag", "moved"]
+    how: Literal["built", "default", "chosen", "flag", "moved"]
     site: Site | None
     # The parameter or variable that holds the device, and the function that takes it.
     name: str = ""

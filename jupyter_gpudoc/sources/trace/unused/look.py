@@ -64,7 +64,9 @@ class Look:
             is_run = spent.share("forward", "backward", "optimizer") >= MODEL_SHARE
         else:
             is_training = not _TRAINS.isdisjoint(in_use.words)
-            is_run = is_training and _share_inside(model.framework, spent) >= MODEL_SHARE
+            # Unlike torch's, these weights were not asked where they are.
+            is_on_the_cpu = is_training and not _drives_a_gpu(spent)
+            is_run = is_on_the_cpu and _share_inside(model.framework, spent) >= MODEL_SHARE
         return is_run and self._report(model, in_use, site, is_training=is_training)
 
     def at_listed_gpus(self, cell: CellSource, site: Site) -> None:
@@ -144,12 +146,17 @@ def _read_machine() -> MachineRead:
 
 def _is_model_work(spent: TimeSpent) -> bool:
     """Whether a model may be running, and nothing runs on a GPU."""
-    if spent.allocations or (spent.gpu and spent.gpu.own):
+    # The driver's figure may tell of the cell before, so a count of allocations overrules it.
+    if spent.allocations or (spent.allocations is None and _drives_a_gpu(spent)):
         return False
     share = spent.share("forward", "backward", "optimizer")
     if spent.gpu is None and ("jax" in sys.modules or "tensorflow" in sys.modules):
         share += spent.share("other", "reading")  # A compiled step shows no frames.
     return share >= MODEL_SHARE and share * spent.seconds >= MODEL_SECONDS
+
+
+def _drives_a_gpu(spent: TimeSpent) -> bool:
+    return bool(spent.gpu and spent.gpu.own)
 
 
 def _share_inside(framework: str, spent: TimeSpent) -> float:
