@@ -4,8 +4,7 @@ import re
 from collections.abc import Iterator
 from difflib import SequenceMatcher
 from functools import cache
-from itertools import chain, islice
-from os.path import commonprefix
+from itertools import chain, islice, takewhile
 
 from jupyter_gpudoc.rules.registry import signatures
 from jupyter_gpudoc.rules.status_text import spellings
@@ -49,7 +48,8 @@ def _cut_off(text: bytes, direction: int) -> bytes:
         rests = [each[len(kept) :] for each in known if each.lower().startswith(kept)]
         if rests:
             # The phrases may part again, and only what they share is certain.
-            rest = commonprefix(rests) or b""  # noqa: RUF071
+            shared = takewhile(lambda column: len(set(column)) == 1, zip(*rests, strict=False))
+            rest = bytes(column[0] for column in shared)
             is_in_a_word = re.fullmatch(rb"\w\w", kept[-1:] + rest[:1])
             # Whole words may be all that was said, unless they are most of an error's message.
             is_most = 2 * len(rest) <= len(kept) and b"error" in end[:start].rpartition(b"\n")[2]
@@ -76,7 +76,12 @@ def _restored(line: bytes) -> bytes:
     found = list(_WORD.finditer(lower))
     typed = [each[0] for each in found]
     known = set(typed)
-    near = [each for each in _phrases() if sum(word not in known for word in each[1]) <= 1]
+    near = [
+        (phrase, words)
+        for phrase, words in _phrases()
+        # At most one word may be missing, so the first two rule out most phrases quickly.
+        if (words[0] in known or words[1] in known) and sum(w not in known for w in words) <= 1
+    ]
     if any(phrase.lower() in lower for phrase, _ in near):
         return line
     for phrase, words in near:
