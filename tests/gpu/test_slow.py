@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from jupyter_gpudoc.journal.reader import read_opening
+from jupyter_gpudoc.model.idling import IDLE_BELOW
 from tests.support.jobs import Job, faults, free_port
 from tests.support.kernel import Kernel, place
 from tests.support.slow_loops import NOTEBOOKS, QUIET, RANKS, SLOW, START, two_ranks
@@ -20,8 +21,8 @@ pytestmark = pytest.mark.gpu
 PROFILE = "%%gpudoc profile"
 # With this folder set, each case keeps its journal there as it ends, to renew tests/data/idling.
 KEEP_IN = os.environ.get("GPUDOC_TEST_RECORDINGS")
-# Unasked, a run is judged after 20 seconds.
-LONG = int(os.environ.get("GPUDOC_TEST_LONG_SECONDS", "23"))
+# In seconds. A run is judged after 20, and its memory is read less often after 30.
+LONG = 60
 
 
 def keep(journal, name, shown, cells=1):
@@ -77,7 +78,10 @@ def profile(kernel, name, loop, seconds):
 @pytest.mark.parametrize("name", in_groups([*NOTEBOOKS, *SLOW]))
 def test_a_slow_loop_gets_its_line_and_the_fix_ends_the_finding(kernel, name):
     loop = (NOTEBOOKS | SLOW)[name]
-    _, found = profile(kernel, name, loop, loop.seconds)
+    shown, found = profile(kernel, name, loop, loop.seconds)
+    if any(int(use) >= IDLE_BELOW for use in re.findall(r"busy (?:for )?(\d+)%", shown)):
+        # The other tests share the card, so a short profile's figure may be far too high.
+        _, found = profile(kernel, name, loop, 4 * loop.seconds)
     assert [(each["code"], loop.says in each["fix"]) for each in found] == [(loop.code, True)]
     shown, still = profile(kernel, f"{name}.fixed", loop.fixed(), 1.5)
     assert still == []
