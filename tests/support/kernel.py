@@ -75,9 +75,17 @@ class Kernel:
         environment.pop("PYTEST_CURRENT_TEST", None)
         # An installed package has its bytecode; without it each kernel would compile gpudoc anew.
         environment.pop("PYTHONDONTWRITEBYTECODE", None)
-        self.manager = KernelManager()
         argv = [*launcher, str(python), "-m", "ipykernel_launcher", "-f", "{connection_file}"]
         argv.append("--log-level=ERROR")
+        try:
+            self._start(argv, environment)
+        except RuntimeError:
+            # Another process can take a port before the kernel binds it. Jupyter tries again too.
+            self.close()
+            self._start(argv, environment)
+
+    def _start(self, argv, environment):
+        self.manager = KernelManager()
         self.manager._kernel_spec = KernelSpec(argv=argv, language="python")
         self.manager.start_kernel(cwd=str(self.folder), env=environment)
         self.client = self.manager.client()
