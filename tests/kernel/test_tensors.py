@@ -4,10 +4,15 @@ import re
 
 import pytest
 
+from tests.support.jobs import wait_until
 from tests.support.kernel import Kernel, needs
 from tests.support.tensors import START, cases, check_work
 
-pytestmark = [pytest.mark.slow, needs("torch", "transformers", "lightning")]
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.xdist_group("tensors"),
+    needs("torch", "transformers", "lightning"),
+]
 
 CASES = [
     pytest.param(case, device, id=case.name)
@@ -20,7 +25,8 @@ CASES = [
 @pytest.fixture(scope="module")
 def shared(tmp_path_factory):
     kernel = Kernel(tmp_path_factory.mktemp("tensors"))
-    kernel.run("%env GLOO_SOCKET_IFNAME=lo\n%load_ext gpudoc")
+    # Highlighted tracebacks would take a quarter of the time.
+    kernel.run("%xmode Plain\n%env GLOO_SOCKET_IFNAME=lo\n%load_ext gpudoc")
     yield kernel
     kernel.close()
 
@@ -103,7 +109,8 @@ x @ torch.ones(2, 2)
     assert shared.evaluate("calls") == ["matmul"]
     shared.run("held = weakref.ref(x); del x")
     shared.run("1 / 0", may_fail=True)
-    assert shared.evaluate("gc.collect() >= 0 and held() is None")
+    # A sample that is under way holds the frames until it ends.
+    wait_until(lambda: shared.evaluate("gc.collect() >= 0 and held() is None"), seconds=10)
 
 
 def test_data_in_the_corrected_line_is_not_recorded(shared):

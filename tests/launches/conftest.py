@@ -3,7 +3,9 @@ import pytest
 from tests.support.kernel import Kernel
 from tests.support.scenarios import DOUBLES
 
+# Each reset collects garbage, which is slow until torch's objects are frozen.
 _AFRESH = """%reset -f
+__import__("gc").freeze()
 from launchlib import *
 revive()
 __import__("sys").last_value = None

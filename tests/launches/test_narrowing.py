@@ -6,7 +6,7 @@ import pytest
 from tests.support.kernel import needs
 from tests.support.launches import fault_after, sources
 
-pytestmark = [pytest.mark.slow, needs("torch")]
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("narrowing"), needs("torch")]
 
 _THREAD = "block: [0,0,0], thread: [3,0,0] Assertion"
 LABEL = f"Loss.cu:250: nll_loss_forward: {_THREAD} `t >= 0 && t < n_classes` failed."

@@ -9,7 +9,7 @@ from tests.support.kernel import ROOT, needs
 from tests.support.memory import clear, fails
 from tests.support.shortages import CASES, SET_UP, check
 
-pytestmark = [pytest.mark.slow, needs("torch")]
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("memory"), needs("torch")]
 
 
 @pytest.mark.parametrize("name", CASES)

@@ -4,7 +4,7 @@ from tests.support import leaks
 from tests.support.kernel import needs
 from tests.support.memory import DOUBLES
 
-pytestmark = [pytest.mark.slow, needs("torch")]
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("memory"), needs("torch")]
 
 CELLS = {name: case.cells for name, case in leaks.LEAKS.items() if name != "RAM"} | leaks.HEALTHY
 

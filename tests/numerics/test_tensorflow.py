@@ -5,7 +5,7 @@ import pytest
 from tests.support import nan, nan_frameworks
 from tests.support.kernel import Kernel, needs
 
-pytestmark = [pytest.mark.slow, needs("tensorflow")]
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("tensorflow"), needs("tensorflow")]
 
 
 @pytest.fixture(scope="module")

@@ -5,7 +5,11 @@ import pytest
 from tests.support import nan, nan_trainers
 from tests.support.kernel import needs, place
 
-pytestmark = [pytest.mark.slow, needs("torch", "transformers", "lightning")]
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.xdist_group("numerics"),
+    needs("torch", "transformers", "lightning"),
+]
 
 
 @pytest.fixture(scope="module")

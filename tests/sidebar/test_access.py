@@ -5,7 +5,7 @@ import pytest
 
 from tests.support.server import START_DRIVER, TOO_LATE, add_kernelspec, running_server, until
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("access")]
 
 ROUTES = [
     ("GET", "gpudoc/gpus"),

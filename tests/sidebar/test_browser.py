@@ -14,7 +14,7 @@ from tests.support.memory import DOUBLES
 from tests.support.server import BASE_URL, START_DRIVER, TOO_LATE, add_kernelspec, allocation
 from tests.support.sidebar import LOAD, Sidebar, sidebar_installed
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("sidebar")]
 
 LATE_TITLE = "CUDA_VISIBLE_DEVICES was set too late"
 SET_LATE = TOO_LATE.splitlines()[1]

@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.server import START_DRIVER, TOO_LATE, add_kernelspec, kill_kernel, until
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("status")]
 
 KILL = "import os\nos.kill(os.getpid(), 9)"
 
