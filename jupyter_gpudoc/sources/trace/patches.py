@@ -50,8 +50,11 @@ class Patches:
         self._made.append(patch)
         return patch
 
-    def wrap(self, owner: object, name: str, before: Before) -> Patch:
-        """Wraps a module's, a class's or an object's function, or a property's setter."""
+    def wrap(self, owner: object, name: str, before: Before, *, must_run: bool = False) -> Patch:
+        """Wraps a module's, a class's or an object's function, or a property's setter.
+
+        With `must_run`, it is called even if the program's signal handler raises during `before`.
+        """
         is_class = isinstance(owner, type)
         current = inspect.getattr_static(owner, name) if is_class else getattr(owner, name)
         original: Any = current.fset if isinstance(current, property) else current
@@ -63,7 +66,12 @@ class Patches:
 
         def wrapper(*args: Any, **kwargs: Any) -> Any:
             __tracebackhide__ = True
-            after = guard(_begin, before, args, kwargs) if patch.active else None
+            try:
+                after = guard(_begin, before, args, kwargs) if patch.active else None
+            except BaseException:
+                if must_run:
+                    original(*args, **kwargs)
+                raise
             try:
                 result = original(*args, **kwargs)
             except BaseException as error:

@@ -17,7 +17,7 @@ from jupyter_gpudoc.journal.writer import JournalWriter, journal_path
 from jupyter_gpudoc.model.events import Event
 from jupyter_gpudoc.model.events.process import Note, ProcessStarted
 from jupyter_gpudoc.model.state import State
-from jupyter_gpudoc.sources.trace.threads import is_from_a_signal
+from jupyter_gpudoc.sources.trace.signals import is_from_a_signal
 
 UNSAVED = "journal"
 

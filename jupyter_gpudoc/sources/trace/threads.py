@@ -5,7 +5,6 @@ import operator
 import os
 import signal
 import threading
-import traceback
 
 # These are taken now, since gevent replaces them with its own, which run on the main thread.
 from _thread import allocate_lock, get_ident, get_native_id, start_new_thread
@@ -73,13 +72,6 @@ def has_come_free(lock: Any) -> bool:
     if is_free := bool(lock.acquire(timeout=TICK_WAIT_SECONDS)):
         lock.release()
     return is_free
-
-
-def is_from_a_signal(error: BaseException) -> bool:
-    """The program's handler may run in the middle of a hook, and raise its own timeout there."""
-    handlers = (signal.getsignal(number) for number in signal.valid_signals())
-    codes = [getattr(getattr(each, "func", each), "__code__", None) for each in handlers]
-    return any(frame.f_code in codes for frame, _ in traceback.walk_tb(error.__traceback__))
 
 
 def round_fork(name: str, before: Callable[[], object], after: Callable[[], object]) -> Any:

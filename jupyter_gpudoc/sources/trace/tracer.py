@@ -30,8 +30,8 @@ from jupyter_gpudoc.sources.trace.import_sites import ImportSites
 from jupyter_gpudoc.sources.trace.instruments import Instruments
 from jupyter_gpudoc.sources.trace.patches import Patches
 from jupyter_gpudoc.sources.trace.recorder import Recorder, describe_process
+from jupyter_gpudoc.sources.trace.signals import is_from_a_signal, signals_put_off
 from jupyter_gpudoc.sources.trace.sites import Locator
-from jupyter_gpudoc.sources.trace.threads import is_from_a_signal
 from jupyter_gpudoc.sources.trace.watcher import Sample, Watcher
 
 T = TypeVar("T")
@@ -237,9 +237,10 @@ class Tracer:
         self.notify("start")
 
     def _become_child(self) -> None:
-        self.recorder.close()
-        # Most children only run a shell command or load data, and never need a journal.
-        self.recorder = Recorder(self.recorder.folder, describe_process())
-        self.on_urgent = self.statement = self.held = None
-        self._measured_at.clear()
-        self.notify("forked")
+        with signals_put_off():
+            self.recorder.close()
+            # Most children only run a shell command or load data, and never need a journal.
+            self.recorder = Recorder(self.recorder.folder, describe_process())
+            self.on_urgent = self.statement = self.held = None
+            self._measured_at.clear()
+            self.notify("forked")

@@ -95,7 +95,8 @@ class WorkerWatcher(Watcher):
         patches = self.tracer.patches
         if not self._follows_exit:
             self._follows_exit = True
-            patches.wrap(os, "_exit", lambda status=None: self._exiting(status))
+            # If this call raised, a forked worker would go on to run its parent's code.
+            patches.wrap(os, "_exit", self._exiting, must_run=True)
             for name in ("execv", "execve"):
                 patches.wrap(os, name, self._before_exec)
         process = sys.modules.get("multiprocessing.process")
