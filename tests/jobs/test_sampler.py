@@ -114,3 +114,49 @@ def test_a_child_can_import_what_a_tick_was_importing_at_the_fork(start_kernel, 
     slow = "import __main__, time\n__main__.is_half_way.set()\ntime.sleep(0.3)"
     (tmp_path / "slow.py").write_text(slow)
     assert start_kernel(path=[tmp_path]).run(FORKS_DURING_A_TICK).value == "0"
+
+
+THEN_TICKS = """
+import time
+from jupyter_gpudoc.interfaces.launch.boot import tracer
+from jupyter_gpudoc.sources.trace.watchers.long_lines import LongLineWatcher
+ticks, deadline = [], time.monotonic() + 20
+tracer.watcher(LongLineWatcher).tick = ticks.append
+while not ticks and time.monotonic() < deadline:
+    time.sleep(0.05)
+print("sampled" if ticks else "not sampled")
+"""
+
+
+@pytest.mark.parametrize("version", ["own", "newer"])
+def test_an_interrupt_during_a_fork_arrives_and_sampling_goes_on(job, request, version):
+    python = sys.executable if version == "own" else request.getfixturevalue("newer_python")
+    # This handler comes before gpudoc's, and runs no Python, so the signal is still pending.
+    site = "import _thread, os\nos.register_at_fork(after_in_parent=_thread.interrupt_main)"
+    job.write(site, "site/sitecustomize.py")
+    source = """
+try:
+    os.fork() or os._exit(0)
+except KeyboardInterrupt:
+    print("interrupted")
+"""
+    command = [python, job.write(SAMPLED + source + THEN_TICKS)[1]]
+    # `gpudoc run` forks too, so only the job gets the folder.
+    done = job.run(["sh", "-c", 'PYTHONPATH=$PYTHONPATH:site exec "$@"', "-", *command])
+    assert (done.stdout, done.stderr) == ("interrupted\nsampled\n", "")
+
+
+def test_sampling_goes_on_after_a_fork_that_fails(job, newer_python):
+    source = """
+import sys
+def refuse(event, _):
+    if event == "os.fork":
+        raise BlockingIOError
+sys.addaudithook(refuse)
+try:
+    os.fork()
+except BlockingIOError:
+    print("refused")
+"""
+    done = job.run([newer_python, job.write(SAMPLED + source + THEN_TICKS)[1]])
+    assert (done.stdout, done.stderr) == ("refused\nsampled\n", "")

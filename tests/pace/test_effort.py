@@ -119,7 +119,7 @@ def test_the_thread_wakes_once_a_second_for_a_calm_run(loop, tracer, monkeypatch
     monkeypatch.setattr(tracer, "guard", lambda *_: None)
     tracer.watchers = [kind(tracer) for kind in (Sampler, PaceWatcher, LongLineWatcher)]
     sampler, clock = tracer.watcher(Sampler), SimpleNamespace(monotonic=lambda: 100)
-    sampler._ticking, sampler._last = nullcontext(), time.monotonic()
+    sampler._ticking, sampler._forks, sampler._last = nullcontext(), [], time.monotonic()
     monkeypatch.setattr("jupyter_gpudoc.sources.trace.watchers.sampler.time", clock)
     assert sampler._step() == 0.5
     tracer.watcher(PaceWatcher)._run = loop.run

@@ -8,7 +8,7 @@ import threading
 
 # These are taken now, since gevent replaces them with its own, which run on the main thread.
 from _thread import allocate_lock, get_ident, get_native_id, start_new_thread
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial, update_wrapper
 from pathlib import Path
@@ -83,13 +83,13 @@ def round_fork(name: str, before: Callable[[], object], after: Callable[[], obje
     """
     fork = getattr(os, name)
 
-    def prepare(_: None) -> Any:
-        before()
-        return fork
+    def steps(_: None) -> Iterator[Any]:
+        try:
+            before()
+            yield fork
+        finally:  # Also if the fork fails, or a signal comes during it.
+            after()
 
-    def finish(result: Any) -> Any:
-        after()
-        return result
-
-    forks = map(operator.methodcaller("__call__"), map(prepare, itertools.repeat(None)))
-    return update_wrapper(partial(next, map(finish, forks)), fork)
+    call_each = partial(map, operator.methodcaller("__call__"))
+    results = map(tuple, map(call_each, map(steps, itertools.repeat(None))))
+    return update_wrapper(partial(next, map(operator.itemgetter(0), results)), fork)

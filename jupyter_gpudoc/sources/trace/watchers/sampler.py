@@ -4,7 +4,7 @@ import os
 import sys
 import time
 from _thread import RLock
-from contextlib import nullcontext, suppress
+from contextlib import nullcontext
 from functools import partial
 
 from jupyter_gpudoc.model.site import Site
@@ -16,6 +16,7 @@ from jupyter_gpudoc.sources.trace.watchers.pace import PaceWatcher
 _LONGEST_PAUSE = 1.0
 # The tick may itself be waiting for a module that the forking thread is importing.
 _FORK_WAIT_SECONDS = 2.0
+_DURING_FORK_PAUSE = 0.01
 
 
 class Sampler(Watcher):
@@ -30,8 +31,14 @@ class Sampler(Watcher):
         tracer, process = self.tracer, self.tracer.state.process
         self._wanted = process.interactive or process.rank is not None
         self._ticking = RLock()
+        # An item for each fork in progress, during which no tick begins.
+        self._forks: list[None] = []
         if hasattr(os, "register_at_fork"):
-            os.register_at_fork(before=self._before_fork, after_in_parent=self._after_fork)
+            os.register_at_fork(before=self._wait_for_tick)
+            # These are built-ins, since a Python handler would swallow a Ctrl-C that comes during
+            # the fork. The `before` that is registered last runs first.
+            begin, end = partial(self._forks.append, None), self._forks.pop
+            os.register_at_fork(before=begin, after_in_parent=end, after_in_child=self._forks.clear)
         # From 3.12, a fork warns if the process has a second thread. IPython has several.
         if sys.version_info >= (3, 12) and hasattr(os, "fork") and not process.interactive:
             pause, resume = partial(tracer.guard, self._pause), partial(tracer.guard, self._resume)
@@ -60,13 +67,9 @@ class Sampler(Watcher):
         if thread := self._thread:
             thread.wake()
 
-    def _before_fork(self) -> None:
+    def _wait_for_tick(self) -> None:
         """A child would wait for ever for a module that a tick was half-way through importing."""
-        if self._thread:
-            self._ticking.acquire(timeout=_FORK_WAIT_SECONDS)
-
-    def _after_fork(self) -> None:
-        with suppress(RuntimeError):
+        if self._thread and self._ticking.acquire(timeout=_FORK_WAIT_SECONDS):
             self._ticking.release()
 
     def _pause(self) -> None:
@@ -80,10 +83,12 @@ class Sampler(Watcher):
 
     def _step(self) -> float:
         tracer, sample = self.tracer, Sample(self.tracer)
-        last, self._last = self._last, sample.time
         # This thread's own switch: a question to a tensor runs no code of its subclass.
         plain_tensors = getattr(sys.modules.get("torch._C"), "DisableTorchFunction", nullcontext)
         with self._ticking, plain_tensors():
+            if self._forks:
+                return _DURING_FORK_PAUSE
+            last, self._last = self._last, sample.time
             for watcher in tracer.watchers:
                 period = watcher.tick_seconds
                 if period and next_tick(period, last, self.is_calm) <= sample.time:
