@@ -80,3 +80,19 @@ def look():
 status_of(look)
 """
     assert run(source) == ("15 15\n", "")
+
+
+def test_a_signal_that_comes_too_soon_to_be_put_off_still_leaves_the_worker_its_own_journal(run):
+    source = """
+import sys
+from jupyter_gpudoc.interfaces.launch.boot import tracer
+def struck(number):
+    if os.getpid() != parent:
+        signal.getsignal = plain
+        signal.raise_signal(signal.SIGTERM)
+    return plain(number)
+plain, signal.getsignal, sys.unraisablehook = signal.getsignal, struck, id
+own = tracer.journal_path
+status_of(lambda: print(signal.getsignal is plain, tracer.journal_path not in (own, None)))
+"""
+    assert run(source) == ("True True\n", "")

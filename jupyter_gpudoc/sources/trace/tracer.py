@@ -8,6 +8,7 @@ import time
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -73,7 +74,7 @@ class Tracer:
         # Modules whose imports are reported even from inside their own package.
         self.listed_modules: set[str] = set()
         self.imports = ImportSites(self)
-        self._running = False
+        self._running = self._is_child_set_up = False
         self._thread = _PerThread()
         self._faults: set[str] = set()
         self.instruments = Instruments(self)
@@ -109,7 +110,10 @@ class Tracer:
         self.guard(self.instruments.turn_on_for_job)
         self.imports.install()
         if hasattr(os, "register_at_fork"):
-            os.register_at_fork(after_in_child=lambda: self.guard(self._become_child))
+            os.register_at_fork(before=partial(setattr, self, "_is_child_set_up", False))
+            # Twice, since a signal can end the first call before it has put signals off.
+            for _ in range(2):
+                os.register_at_fork(after_in_child=partial(self.guard, self._become_child))
 
     def stop(self) -> None:
         with self.paused():
@@ -237,7 +241,10 @@ class Tracer:
         self.notify("start")
 
     def _become_child(self) -> None:
+        if self._is_child_set_up:
+            return
         with signals_put_off():
+            self._is_child_set_up = True
             self.recorder.close()
             # Most children only run a shell command or load data, and never need a journal.
             self.recorder = Recorder(self.recorder.folder, describe_process())
