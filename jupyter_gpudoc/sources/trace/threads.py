@@ -67,9 +67,9 @@ class QuietThread:
         self._running.release()
 
 
-def has_come_free(lock: Any) -> bool:
+def has_come_free(lock: Any, seconds: float | None = None) -> bool:
     """Waits for the tick that holds it."""
-    if is_free := bool(lock.acquire(timeout=TICK_WAIT_SECONDS)):
+    if is_free := bool(lock.acquire(timeout=seconds or TICK_WAIT_SECONDS)):
         lock.release()
     return is_free
 

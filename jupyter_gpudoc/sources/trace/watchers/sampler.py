@@ -9,7 +9,7 @@ from functools import partial
 
 from jupyter_gpudoc.model.site import Site
 from jupyter_gpudoc.sources.trace.schedule import next_tick
-from jupyter_gpudoc.sources.trace.threads import QuietThread, round_fork
+from jupyter_gpudoc.sources.trace.threads import QuietThread, has_come_free, round_fork
 from jupyter_gpudoc.sources.trace.watcher import Sample, Watcher
 from jupyter_gpudoc.sources.trace.watchers.pace import PaceWatcher
 
@@ -69,8 +69,8 @@ class Sampler(Watcher):
 
     def _wait_for_tick(self) -> None:
         """A child would wait for ever for a module that a tick was half-way through importing."""
-        if self._thread and self._ticking.acquire(timeout=_FORK_WAIT_SECONDS):
-            self._ticking.release()
+        if self._thread:
+            has_come_free(self._ticking, _FORK_WAIT_SECONDS)
 
     def _pause(self) -> None:
         thread, self._thread, self._paused = self._thread, None, True
