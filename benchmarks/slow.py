@@ -18,8 +18,9 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 
 from benchmarks.overhead import Reading, interval, ratios, rotated, verdict
-from tests.support.jobs import GPUDOC, free_port
+from tests.support.jobs import GPUDOC
 from tests.support.kernel import Kernel
+from tests.support.ports import free_port
 from tests.support.slow_loops import NOTEBOOKS, SLOW, START
 
 TARGETS = {"GPU-bound step": 1.01, "small MLP's step": 1.02}

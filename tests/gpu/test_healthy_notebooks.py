@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.jobs import free_port
+from tests.support.ports import free_port
 from tests.support.work import work
 
 pytestmark = pytest.mark.gpu

@@ -2,7 +2,8 @@
 
 import pytest
 
-from tests.support.jobs import Job, codes, faults, free_port, rows, wait_until
+from tests.support.jobs import Job, codes, faults, rows, wait_until
+from tests.support.ports import free_port
 
 pytestmark = pytest.mark.gpu
 

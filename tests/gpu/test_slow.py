@@ -11,8 +11,9 @@ import pytest
 
 from jupyter_gpudoc.journal.reader import read_opening
 from jupyter_gpudoc.model.idling import IDLE_BELOW
-from tests.support.jobs import Job, faults, free_port
+from tests.support.jobs import Job, faults
 from tests.support.kernel import Kernel, place
+from tests.support.ports import free_port
 from tests.support.slow_loops import NOTEBOOKS, QUIET, RANKS, SLOW, START, two_ranks
 from tests.support.work import work
 

@@ -11,8 +11,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.jobs import free_port
 from tests.support.kernel import ROOT, needs, place
+from tests.support.ports import free_port
 from tests.support.work import parse_work, work
 
 pytestmark = pytest.mark.gpu

@@ -2,8 +2,8 @@
 
 import pytest
 
-from tests.support.jobs import free_port
 from tests.support.kernel import Kernel
+from tests.support.ports import free_port
 from tests.support.tensors import cases, check_work, finding_under
 from tests.support.work import work
 

@@ -5,7 +5,8 @@ import signal
 
 import pytest
 
-from tests.support.jobs import codes, faults, free_port, rows, wait_until
+from tests.support.jobs import codes, faults, rows, wait_until
+from tests.support.ports import free_port
 
 pytestmark = pytest.mark.slow
 

@@ -1,8 +1,8 @@
 import pytest
 
 from tests.support.checks import summary
-from tests.support.jobs import free_port
 from tests.support.kernel import needs
+from tests.support.ports import free_port
 from tests.support.scenarios import DOUBLES, FORK, NO_GPU, ONE_GPU
 from tests.support.work import work
 

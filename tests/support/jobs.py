@@ -3,7 +3,6 @@
 import json
 import os
 import signal
-import socket
 import subprocess
 import sys
 import tempfile
@@ -17,6 +16,7 @@ import pytest
 
 from jupyter_gpudoc.recordings.recording import recording_in
 from jupyter_gpudoc.rules.process_status import standings
+from tests.support.ports import free_port
 
 ROOT = Path(__file__).resolve().parents[2]
 GPUDOC = [sys.executable, "-m", "gpudoc"]
@@ -29,12 +29,6 @@ def wait_until(condition, seconds=60):
         assert time.monotonic() < deadline, "it never happened"
         time.sleep(0.05)
     return value
-
-
-def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
 
 
 def in_namespaces(flags, setup):

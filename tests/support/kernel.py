@@ -13,6 +13,8 @@ import pytest
 from jupyter_client import KernelManager
 from jupyter_client.kernelspec import KernelSpec
 
+from tests.support.ports import give_kernels_free_ports
+
 ROOT = Path(__file__).resolve().parents[2]
 CELL_SECONDS = 200
 
@@ -77,14 +79,7 @@ class Kernel:
         environment.pop("PYTHONDONTWRITEBYTECODE", None)
         argv = [*launcher, str(python), "-m", "ipykernel_launcher", "-f", "{connection_file}"]
         argv.append("--log-level=ERROR")
-        try:
-            self._start(argv, environment)
-        except RuntimeError:
-            # Another process can take a port before the kernel binds it. Jupyter tries again too.
-            self.close()
-            self._start(argv, environment)
-
-    def _start(self, argv, environment):
+        give_kernels_free_ports()
         self.manager = KernelManager()
         self.manager._kernel_spec = KernelSpec(argv=argv, language="python")
         self.manager.start_kernel(cwd=str(self.folder), env=environment)

@@ -12,6 +12,7 @@ from pathlib import Path
 import psutil
 
 from tests.support.kernel import ROOT
+from tests.support.ports import free_ports_config
 from tests.support.server import once_listening
 
 WAIT_SECONDS = 150
@@ -38,9 +39,10 @@ class Lab:
             "PYTHONPATH": str(ROOT),
             "GPUDOC_DIR": str(self.state_folder),
             "IPYTHONDIR": str(self._home / "ipython"),
+            "JUPYTER_CONFIG_DIR": free_ports_config(self._home / "_config"),
             **{
                 f"JUPYTER{name}_DIR": str(self._home / name.lower())
-                for name in ("_CONFIG", "_DATA", "_RUNTIME", "LAB_SETTINGS", "LAB_WORKSPACES")
+                for name in ("_DATA", "_RUNTIME", "LAB_SETTINGS", "LAB_WORKSPACES")
             },
             **(env or {}),
         }

@@ -15,6 +15,7 @@ import psutil
 from jupyter_client import BlockingKernelClient
 
 from tests.support.kernel import ROOT
+from tests.support.ports import free_ports_config
 
 WAIT_SECONDS = 120
 BASE_URL = "/user/ada/"
@@ -87,7 +88,7 @@ class Server:
             "PYTHONPATH": os.pathsep.join(filter(None, [str(ROOT), os.environ.get("PYTHONPATH")])),
             "GPUDOC_DIR": str(self.folder / "recordings"),
             "IPYTHONDIR": str(self.folder / "ipython"),
-            "JUPYTER_CONFIG_DIR": str(self.folder / "config"),
+            "JUPYTER_CONFIG_DIR": free_ports_config(self.folder / "config"),
             "JUPYTER_DATA_DIR": str(self.folder / "data"),
             "JUPYTER_RUNTIME_DIR": str(self.folder / "runtime"),
             **extension_enabled(self.folder),
@@ -136,7 +137,9 @@ class Server:
         if notebook in [each["path"] for each in self.json("api/sessions")]:
             body["path"] = f"{secrets.token_hex(4)}/{notebook}"
         kernel = ServedKernel(self, self.json("api/sessions", "POST", body))
+        # Listed first, so that it is closed even if it never answers.
         self.kernels.append(kernel)
+        kernel.connect()
         if load:
             kernel.run("%load_ext gpudoc")
         return kernel
@@ -160,7 +163,6 @@ class ServedKernel:
     def __init__(self, server, session):
         self.server, self.session, self.id = server, session["id"], session["kernel"]["id"]
         self.client = None
-        self.connect()
 
     def connect(self):
         if self.client:

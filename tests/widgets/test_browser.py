@@ -12,6 +12,7 @@ import pytest
 from tests.support.kernel import ROOT
 from tests.support.lab import chromium, running_lab
 from tests.support.memory import DOUBLES
+from tests.support.ports import free_ports_config
 from tests.support.sidebar import sidebar_installed
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("dashboard")]
@@ -93,7 +94,8 @@ def tab(notebook, name, *phrases):
 def exported(browser, path, *options, env=None):
     """The page that nbconvert makes of a notebook, with no network."""
     command = [sys.executable, "-m", "nbconvert", "--to", "html", *options, path]
-    subprocess.run(command, env=os.environ | (env or {}), check=True, capture_output=True)
+    config = {"JUPYTER_CONFIG_DIR": free_ports_config(path.parent / "config")}
+    subprocess.run(command, env=os.environ | config | (env or {}), check=True, capture_output=True)
     page = browser.new_page(viewport={"width": 760, "height": 900}, offline=True)
     page.goto(path.with_suffix(".html").as_uri())
     return page
